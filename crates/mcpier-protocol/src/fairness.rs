@@ -55,7 +55,8 @@ where
     outcome.expect("the work is stopped only when nobody waits for it")
 }
 
-async fn on_another_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+/// Runs `work`, which may block, on another thread. It runs to its end even if this is dropped.
+pub async fn on_another_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match spawn_blocking(work)
         .await
         .map_err(|error| error.try_into_panic())

@@ -1,7 +1,10 @@
 //! Framing, under any chunking. Connections are tested through the host, in the `mcpier` crate.
 
+use std::time::Duration;
+
 use mcpier_protocol::jsonrpc::{self, Id, Message};
-use mcpier_protocol::lines::{Line, LineReader};
+use mcpier_protocol::lines::{self, Line, LineReader, write_lines};
+use mcpier_protocol::server::{Greeting, Outcome, Request, Server, Service, stream};
 use mcpier_protocol::{Content, Json, ToolResult};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
@@ -68,4 +71,47 @@ fn structured_content_is_added_unless_a_block_says_the_same() {
         blocks("Found one", json!({"id": 7}))[1],
         Content::Text(r#"{"id":7}"#.to_owned())
     );
+}
+
+/// Answers every request with the same result.
+struct Constant(Json);
+
+impl Service for Constant {
+    async fn greeting(&self, _request: &Request) -> Greeting {
+        unreachable!("the test sends no handshake")
+    }
+
+    async fn answer(&self, _request: Request) -> Outcome {
+        Ok(self.0.clone())
+    }
+}
+
+#[tokio::test]
+async fn a_client_that_does_not_read_costs_a_bounded_amount_of_memory() {
+    const MIB: usize = 1024 * 1024;
+    let result = format!(r#"{{"text":"{}"}}"#, "x".repeat(50 * MIB));
+    let server = Server::new(Constant(Json::from_text(&result).unwrap()));
+    let (mut requests, input) = tokio::io::duplex(4096);
+    let (output, queued) = lines::queue(64);
+    let input = LineReader::new(input);
+    let serving = stream::serve(server, input, output.clone(), Duration::MAX);
+    let asking = async {
+        let request = |id| format!("{}\n", json!({"id": id, "method": "tools/list"}));
+        let batch: String = (0..10).map(request).collect();
+        requests.write_all(batch.as_bytes()).await.unwrap();
+        while output.unwritten_bytes() < 256 * MIB {
+            tokio::task::yield_now().await;
+        }
+        requests.write_all(request(10).as_bytes()).await.unwrap();
+        drop(requests);
+    };
+    tokio::join!(serving, asking);
+    assert!(output.unwritten_bytes() < 301 * MIB);
+
+    drop(output);
+    let mut written = Vec::new();
+    write_lines(&mut written, queued).await.unwrap();
+    let errors = str::from_utf8(&written[300 * MIB..]).unwrap();
+    assert_eq!(errors.matches("its answer was dropped").count(), 4);
+    assert_eq!(errors.matches("try again").count(), 1);
 }

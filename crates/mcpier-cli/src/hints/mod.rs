@@ -17,6 +17,8 @@ pub fn for_problem(problem: Problem<'_>) -> Option<String> {
         Problem::Config(diagnostic) if diagnostic.hint.is_some() => diagnostic_hint(diagnostic),
         Problem::HeldBack => Some("see `mcpier mcp lock --check`".to_owned()),
         Problem::Noise(server) => Some(format!("see `mcpier logs {}`", quoted(server))),
+        Problem::UnknownHost => Some("start the gateway with --allow-host NAME".to_owned()),
+        Problem::NoToken => Some("`mcpier serve --print-token` shows the token".to_owned()),
         _ => None,
     }
 }

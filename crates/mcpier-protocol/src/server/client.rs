@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::profile::ClientCapabilities;
 use super::{Outcome, random_id};
 use crate::jsonrpc::{self, RpcError, code};
-use crate::{Answer, BoxFuture, Era, Json, Listener, Progress, Question, lock};
+use crate::{Answer, BoxFuture, CallerId, Era, Json, Listener, Progress, Question, lock};
 
 /// How many messages may wait for a client that is not reading. More progress and logs are dropped.
 const QUEUE_LENGTH: usize = 1024;
@@ -59,30 +59,43 @@ impl InterimQueue {
     }
 }
 
-/// The questions that await an answer. Only the client that was asked knows a question's id.
+/// The questions that await an answer, by an id that cannot be guessed.
 #[derive(Default)]
-pub(super) struct PendingQuestions(Mutex<HashMap<String, oneshot::Sender<Outcome>>>);
+pub(super) struct PendingQuestions(Mutex<HashMap<String, PendingQuestion>>);
+
+struct PendingQuestion {
+    /// The only client that may answer. `None` for a request that was part of no session.
+    asked: Option<CallerId>,
+    answer: oneshot::Sender<Outcome>,
+}
 
 impl PendingQuestions {
-    fn insert(&self, id: String) -> oneshot::Receiver<Outcome> {
-        let (sender, receiver) = oneshot::channel();
-        lock(&self.0).insert(id, sender);
+    fn insert(&self, id: String, asked: Option<CallerId>) -> oneshot::Receiver<Outcome> {
+        let (answer, receiver) = oneshot::channel();
+        lock(&self.0).insert(id, PendingQuestion { asked, answer });
         receiver
     }
 
-    fn remove(&self, id: &str) -> Option<oneshot::Sender<Outcome>> {
+    fn remove(&self, id: &str) -> Option<PendingQuestion> {
         lock(&self.0).remove(id)
     }
 
+    /// Whether question `id` is open, and was put to `client`.
+    pub fn was_put_to(&self, id: &str, client: Option<CallerId>) -> bool {
+        let questions = lock(&self.0);
+        questions.get(id).is_some_and(|open| open.asked == client)
+    }
+
     pub fn answer(&self, id: &str, outcome: Outcome) {
-        if let Some(sender) = self.remove(id) {
-            let _ = sender.send(outcome);
+        if let Some(question) = self.remove(id) {
+            let _ = question.answer.send(outcome);
         }
     }
 }
 
 /// The client of one request. As a [`Listener`], it passes on progress, logs and questions.
 pub struct ClientHandle {
+    peer: Option<CallerId>,
     era: Era,
     capabilities: ClientCapabilities,
     questions: Arc<PendingQuestions>,
@@ -94,6 +107,7 @@ pub struct ClientHandle {
 
 impl ClientHandle {
     pub(super) fn new(
+        peer: Option<CallerId>,
         era: Era,
         capabilities: ClientCapabilities,
         questions: Arc<PendingQuestions>,
@@ -104,6 +118,7 @@ impl ClientHandle {
             bytes: Arc::default(),
         };
         let handle = Self {
+            peer,
             era,
             capabilities,
             questions,
@@ -153,7 +168,7 @@ impl ClientHandle {
             client: self,
             id: id.clone(),
         };
-        let answer = self.questions.insert(id.clone());
+        let answer = self.questions.insert(id.clone(), self.peer);
         let question = Interim::Question { id, method, params };
         self.queue.send(question).await.map_err(|_| client_gone())?;
         tokio::select! {

@@ -144,9 +144,11 @@ impl<S: Service> Server<S> {
         !self.closing.is_cancelled() && !self.quotas.is_full()
     }
 
-    /// Takes a client's response to one of our questions.
-    pub fn receive_answer(&self, id: Option<Id>, outcome: Outcome) {
-        if let Some(Id::Text(id)) = id {
+    /// Takes a client's response to one of our questions, unless another client was asked.
+    pub fn receive_answer(&self, peer: Option<&Peer>, id: Option<Id>, outcome: Outcome) {
+        if let Some(Id::Text(id)) = id
+            && self.questions.was_put_to(&id, peer.map(Peer::caller))
+        {
             self.questions.answer(&id, outcome);
         }
     }
@@ -174,7 +176,9 @@ impl<S: Service> Server<S> {
             .quotas
             .admit(of_client, Kind::of(&parsed.method), bytes)?;
         let questions = self.questions.clone();
-        let (client, interim) = ClientHandle::new(parsed.era, parsed.capabilities(), questions);
+        let caller = peer.as_deref().map(Peer::caller);
+        let (client, interim) =
+            ClientHandle::new(caller, parsed.era, parsed.capabilities(), questions);
         let request = parsed.into_request(client.clone());
         let resumable_method = suspended::resumable_method(&request.method);
         let server = self.clone();

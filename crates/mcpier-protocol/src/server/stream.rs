@@ -5,13 +5,17 @@ use std::time::Duration;
 
 use futures_util::{Stream, StreamExt};
 use tokio::io::AsyncRead;
-use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::{Peer, Response, Server, Service};
+use super::{Exchange, Peer, Response, Server, Service, Step};
 use crate::jsonrpc::{Message, RpcError, code};
-use crate::lines::{Line, LineReader};
+use crate::lines::{Line, LineReader, LineSender};
 use crate::salvage::request_id;
+
+/// While a client has this much left to read, its new requests are refused.
+const MAX_UNREAD_BYTES: usize = 128 * 1024 * 1024;
+/// The requests that are under way may add to that, up to this much. Later results are dropped.
+const MAX_KEPT_BYTES: usize = 2 * MAX_UNREAD_BYTES;
 
 /// Answers requests until the input ends or the server closes. It always leaves the server closed.
 ///
@@ -19,7 +23,7 @@ use crate::salvage::request_id;
 pub async fn serve<S: Service>(
     server: Arc<Server<S>>,
     mut input: LineReader<impl AsyncRead + Unpin>,
-    output: mpsc::Sender<Vec<u8>>,
+    output: LineSender,
     drain_timeout: Duration,
 ) {
     let peer = Peer::sole();
@@ -37,10 +41,17 @@ pub async fn serve<S: Service>(
         };
         for message in messages {
             match message {
+                Message::Request { id, .. } if output.unwritten_bytes() > MAX_UNREAD_BYTES => {
+                    let message = "This client has 128 MiB of answers left to read; try again";
+                    let error = RpcError::new(code::INTERNAL_ERROR, message);
+                    let _ = output
+                        .send(Response::failure(Some(id), error).into_line())
+                        .await;
+                }
                 Message::Request { id, method, params } => {
                     match server.begin(Some(&peer), id.clone(), method, params, None) {
                         Ok(exchange) => {
-                            tasks.spawn(forward(exchange.into_lines(), output.clone()));
+                            tasks.spawn(answer(exchange, output.clone()));
                         }
                         Err(error) => {
                             let failure = Response::failure(Some(id), error.into());
@@ -51,7 +62,9 @@ pub async fn serve<S: Service>(
                 Message::Notification { method, params } => {
                     peer.receive_notification(&method, &params);
                 }
-                Message::Response { id, outcome } => server.receive_answer(id, outcome),
+                Message::Response { id, outcome } => {
+                    server.receive_answer(Some(&peer), id, outcome)
+                }
             }
         }
     }
@@ -80,7 +93,26 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Message>, RpcError> {
     Message::parse_batch(text.trim_start_matches('\u{feff}'))
 }
 
-async fn forward(lines: impl Stream<Item = Vec<u8>>, output: mpsc::Sender<Vec<u8>>) {
+async fn answer(mut exchange: Exchange, output: LineSender) {
+    loop {
+        let line = match exchange.next().await {
+            Step::Interim(line) => line,
+            Step::Response(response) if output.unwritten_bytes() > MAX_KEPT_BYTES => {
+                let message = "The request was carried out, but its answer was dropped, \
+                    since this client has 256 MiB of answers left to read";
+                let error = RpcError::new(code::INTERNAL_ERROR, message);
+                Response::failure(response.id, error).into_line()
+            }
+            Step::Response(response) => response.into_line(),
+            Step::Done => return,
+        };
+        if output.send(line).await.is_err() {
+            return;
+        }
+    }
+}
+
+async fn forward(lines: impl Stream<Item = Vec<u8>>, output: LineSender) {
     let mut lines = std::pin::pin!(lines);
     while let Some(line) = lines.next().await {
         if output.send(line).await.is_err() {

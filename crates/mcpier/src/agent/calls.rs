@@ -8,9 +8,7 @@ use super::{Block, Denial, ToolOutput, ToolUse};
 use crate::hooks::Notes;
 use crate::host::{HostError, ModelCall, Reply, Request, Session};
 use crate::names::LIST_RESOURCES_TOOL;
-use crate::protocol::{
-    Content, Json, Listed, Resource, ResourceResult, ResourceTemplate, Tool, ToolResult,
-};
+use crate::protocol::{Content, Json, Listed, Resource, ResourceTemplate, Tool, ToolResult};
 
 /// A call in the model's reply.
 pub struct PendingCall {
@@ -96,6 +94,7 @@ impl Dispatcher<'_> {
         let request = request.made_by(model_call(call));
         let reply = self.session.request_with_notes(request).await;
         self.finish(call, reply, |raw| self.tool_result(call, raw, tool))
+            .await
     }
 
     async fn list_resources(&self, call: &ToolUse) -> FinishedCall {
@@ -104,6 +103,7 @@ impl Dispatcher<'_> {
         let listing = |input| self.resource_listing(input);
         let reply = self.session.run_own_tool(request, listing).await;
         self.finish(call, reply, |raw| self.tool_result(call, raw, None))
+            .await
     }
 
     /// The resources of the server that `input` names, or of all, as a tool's result.
@@ -140,31 +140,34 @@ impl Dispatcher<'_> {
         };
         let request = Request::read(&server, &uri).made_by(model_call(call));
         let reply = self.session.request_with_notes(request).await;
-        self.finish(call, reply, |raw| match resource_contents(&server, raw) {
-            Ok(contents) => FinishedCall::answered(call, self.limiter.admit(contents, None)),
-            Err(reason) => FinishedCall::failed(call, reason),
-        })
+        self.finish(call, reply, |raw| self.resource(call, &server, raw))
+            .await
     }
 
-    fn tool_result(&self, call: &ToolUse, raw: &Json, tool: Option<&Tool>) -> FinishedCall {
-        let result = ToolResult::read(raw);
-        let is_error = result.is_error;
-        let content = self.limiter.admit(result.into_blocks(), tool);
+    async fn resource(&self, call: &ToolUse, server: &str, raw: Json) -> FinishedCall {
+        match self.limiter.admit_resource(server, raw).await {
+            Ok(content) => FinishedCall::answered(call, content),
+            Err(reason) => FinishedCall::failed(call, reason),
+        }
+    }
+
+    async fn tool_result(&self, call: &ToolUse, raw: Json, tool: Option<&Tool>) -> FinishedCall {
+        let (content, is_error) = self.limiter.admit_result(raw, tool).await;
         let mut finished = FinishedCall::answered(call, content);
         finished.output.is_error = is_error;
         finished
     }
 
     /// Turns the gate's reply into what the model is told. `read` does so for a result.
-    fn finish(
+    async fn finish<F: Future<Output = FinishedCall>>(
         &self,
         call: &ToolUse,
         reply: Reply,
-        read: impl FnOnce(&Json) -> FinishedCall,
+        read: impl FnOnce(Json) -> F,
     ) -> FinishedCall {
-        let mut finished = match &reply.result {
-            Ok(raw) => read(raw),
-            Err(error) => self.failure(call, error),
+        let mut finished = match reply.result {
+            Ok(raw) => read(raw).await,
+            Err(error) => self.failure(call, &error),
         };
         let context = reply.notes.context.iter().map(|text| hook_context(text));
         finished.output.content.extend(context);
@@ -180,7 +183,7 @@ impl Dispatcher<'_> {
         } else {
             reason.clone()
         };
-        let content = self.limiter.admit(vec![Content::Text(told)], None);
+        let content = self.limiter.admit(vec![Content::Text(told)]);
         let mut finished = FinishedCall::answered(call, content);
         finished.output.is_error = true;
         if let Some(cause) = error.refusal() {
@@ -206,13 +209,6 @@ fn model_call(call: &ToolUse) -> ModelCall<'_> {
 /// A hook's `additionalContext`, as the model sees it.
 pub fn hook_context(text: &str) -> Block {
     Block::text(format!("[Context from a hook]\n{text}"))
-}
-
-pub fn resource_contents(server: &str, raw: &Json) -> Result<Vec<Content>, String> {
-    match raw.parse::<ResourceResult>() {
-        Ok(result) => Ok(result.contents),
-        Err(error) => Err(format!("{server} sent no resource: {error}")),
-    }
 }
 
 /// Each of a server's resources and templates as a line of JSON.

@@ -62,7 +62,7 @@ impl Controls {
         &self.session
     }
 
-    pub(super) fn set_conversation(&mut self, id: Arc<str>) {
+    pub(super) fn set_conversation(&self, id: Arc<str>) {
         self.session.set_conversation(id);
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::history::History;
 use super::model::Endpoint;
 use super::run::Run;
-use super::saved::{self, ConversationStore, Journal, Position, Saved};
+use super::saved::{self, ConversationStore, Journal, Saved, SharedPosition};
 use super::tools::{ResultLimiter, Toolbox};
 use super::{AgentError, Controls, Entry, Input, Options, ServerStatus, Turn};
 use crate::StoreError;
@@ -40,7 +40,7 @@ pub struct Conversation {
     /// The unavailable servers that the user has been told of.
     pub(super) reported: Vec<ServerStatus>,
     /// How much of the history is in the conversation's file.
-    saved: Position,
+    saved: SharedPosition,
 }
 
 impl Conversation {
@@ -56,7 +56,7 @@ impl Conversation {
             history: History::default(),
             toolbox: Toolbox::default(),
             reported: Vec::new(),
-            saved: Position::default(),
+            saved: SharedPosition::default(),
         };
         conversation.set_id(saved::new_id());
         conversation
@@ -65,7 +65,7 @@ impl Conversation {
     fn set_id(&mut self, id: Arc<str>) {
         self.controls.set_conversation(id.clone());
         self.id = id;
-        self.saved = Position::default();
+        self.saved = SharedPosition::default();
     }
 
     /// Deletes the saved conversations of every project that were last used over 30 days ago.
@@ -80,7 +80,7 @@ impl Conversation {
         let (id, saved, position) = ConversationStore::of(&options.host).load(id)?;
         let mut conversation = Self::new(options);
         conversation.set_id(id);
-        conversation.saved = position;
+        conversation.saved = SharedPosition::new(position.into());
         conversation.restore(saved);
         Ok(conversation)
     }
@@ -92,17 +92,17 @@ impl Conversation {
     }
 
     /// Takes the conversation's file for one turn, and reads the turns that others have added.
-    pub(super) fn lock_journal(&mut self) -> Result<Journal, AgentError> {
+    pub(super) async fn open_journal(&mut self) -> Result<Journal, AgentError> {
         let store = ConversationStore::of(&self.options.host);
-        let mut journal = Journal::lock(store, self.id.clone())?;
-        if let Some(saved) = journal.catch_up(&mut self.saved)? {
+        let (journal, saved) = Journal::open(store, self.id.clone(), self.saved.clone()).await?;
+        if let Some(saved) = saved {
             self.restore(saved);
         }
         Ok(journal)
     }
 
-    pub(super) fn save_to(&mut self, journal: &mut Journal) -> Result<(), StoreError> {
-        journal.save(&mut self.saved, &self.history, self.toolbox.loaded())
+    pub(super) async fn save_to(&self, journal: &Journal) -> Result<(), StoreError> {
+        journal.save(&self.history, self.toolbox.loaded()).await
     }
 
     /// Goes on under `id`, a UUID, or under a random one. What was saved under the old id stays as it is.
@@ -122,10 +122,11 @@ impl Conversation {
         self.toolbox = Toolbox::default();
         self.reported.clear();
         // The empty conversation becomes the latest. If it cannot be saved, the next turn says so.
+        let store = ConversationStore::of(&self.options.host);
         if self.options.save
-            && let Ok(mut journal) = self.lock_journal()
+            && let Ok(position) = saved::save_new(store, self.id.clone(), &self.history)
         {
-            let _ = self.save_to(&mut journal);
+            self.saved = SharedPosition::new(position.into());
         }
     }
 

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use indexmap::{IndexMap, IndexSet};
 
-use super::calls::resource_contents;
 use super::tools::ResultLimiter;
 use super::{AgentError, Block, Role};
 use crate::catalog::Naming;
 use crate::host::Session;
 use crate::names::{MCP_PREFIX, as_written, qualified};
-use crate::protocol::{Content, Json, Prompt, PromptResult};
+use crate::protocol::{Json, Prompt, PromptResult};
 use crate::text::nearest;
 
 /// A prompt. Make one from a string that the user wrote, and [`attach`](Self::attach) what they did not.
@@ -95,7 +94,7 @@ impl Input {
         }
         let mut reads = Vec::new();
         for (server, uri) in &mentions {
-            reads.push(read_resource(session, server, uri));
+            reads.push(read_resource(session, limiter, server, uri));
         }
         for ((server, uri), contents) in mentions.iter().zip(join_all(reads).await) {
             let written = format!("@{server}:{uri}");
@@ -104,7 +103,7 @@ impl Input {
                 Block::text(format!("The user attached {written}:")),
             ));
             let contents = contents.map_err(|reason| AgentError::Reference { written, reason })?;
-            for block in limiter.admit(contents, None) {
+            for block in contents {
                 said.push((Role::User, block));
             }
         }
@@ -122,9 +121,14 @@ impl Input {
     }
 }
 
-async fn read_resource(session: &Session, server: &str, uri: &str) -> Result<Vec<Content>, String> {
+async fn read_resource(
+    session: &Session,
+    limiter: &ResultLimiter,
+    server: &str,
+    uri: &str,
+) -> Result<Vec<Block>, String> {
     match session.read_resource(server, uri).await {
-        Ok(raw) => resource_contents(server, &raw),
+        Ok(raw) => limiter.admit_resource(server, raw).await,
         Err(error) => Err(session.host().describe(&error)),
     }
 }
@@ -166,7 +170,7 @@ async fn server_prompt(
 
     let mut said = Vec::new();
     for message in result.messages {
-        for block in limiter.admit(vec![message.content], None) {
+        for block in limiter.admit(vec![message.content]) {
             // Only the user may show an image.
             let is_assistants = message.role == "assistant" && block.as_text().is_some();
             let role = if is_assistants {
@@ -192,11 +196,12 @@ async fn find_prompt(
     let mut candidates = Vec::new();
     let mut failure = None;
     for &server in servers {
-        if !name.starts_with(&qualified(server, "")) && !name.starts_with(&as_written(server, "")) {
+        let prefixes = [qualified(server, ""), as_written(server, "")];
+        let Some(own_name) = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)) else {
             continue;
-        }
-        // A catalog would leave out a server that is denied, and not say why.
-        match session.list::<Prompt>(server).await {
+        };
+        // A catalog would leave out a server that is denied, and neither say why nor record it.
+        match session.prompt(server, own_name).await {
             Ok(_) => candidates.push(server.to_owned()),
             Err(error) => failure = Some(error),
         }

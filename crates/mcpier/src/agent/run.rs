@@ -75,7 +75,7 @@ impl<'a> Run<'a> {
             self.keep_partial_reply();
             self.report_open_calls(INTERRUPTED);
         }
-        self.save();
+        self.save().await;
         // Whoever gets the result may start the next turn at once, in another process.
         self.journal = None;
         self.outbox.put(Body::Result(Outcome {
@@ -88,9 +88,9 @@ impl<'a> Run<'a> {
     }
 
     /// Takes the conversation's file, and ends the last turn if that was cut off.
-    fn begin(&mut self) -> Result<(), AgentError> {
+    async fn begin(&mut self) -> Result<(), AgentError> {
         if self.conversation.options.save {
-            match self.conversation.lock_journal() {
+            match self.conversation.open_journal().await {
                 Ok(journal) => self.journal = Some(journal),
                 Err(AgentError::Store(error)) => self.report_unsaved(&error),
                 Err(error) => return Err(error),
@@ -102,12 +102,16 @@ impl<'a> Run<'a> {
     }
 
     /// Adds to the conversation's file all that has been said since the last save.
-    fn save(&mut self) {
-        if let Some(journal) = &mut self.journal
-            && let Err(error) = self.conversation.save_to(journal)
-        {
+    async fn save(&mut self) {
+        let Some(journal) = &self.journal else {
+            return;
+        };
+        // What a reader has been shown must survive a kill.
+        let held = self.outbox.hold();
+        if let Err(error) = self.conversation.save_to(journal).await {
             self.report_unsaved(&error);
         }
+        drop(held);
     }
 
     fn report_unsaved(&mut self, error: &StoreError) {
@@ -127,7 +131,7 @@ impl<'a> Run<'a> {
         if input.is_blank() {
             return Err(AgentError::EmptyPrompt);
         }
-        self.begin()?;
+        self.begin().await?;
 
         let options = &self.conversation.options;
         if options.wait_for_servers {
@@ -148,10 +152,10 @@ impl<'a> Run<'a> {
 
         let mut continuations = 0;
         loop {
-            self.save();
+            self.save().await;
             let reply = self.ask(&endpoint, &servers, None).await?;
             let (text, calls) = self.accept_reply(reply);
-            self.save();
+            self.save().await;
             if !calls.is_empty() {
                 // A rule that was added while the model wrote binds the calls that it wrote.
                 self.session.host().refresh().await;
@@ -256,7 +260,7 @@ impl<'a> Run<'a> {
         if is_cut || summary.trim().is_empty() {
             return Err(AgentError::NoSummary);
         }
-        self.save();
+        self.save().await;
         let entry = |role, text: &str| Entry {
             role,
             content: vec![Block::text(text)],
@@ -415,6 +419,7 @@ impl<'a> Run<'a> {
                 batch.iter().map(|call| dispatcher.run(call)).collect();
             while let Some(finished) = running.next().await {
                 self.accept_result(finished);
+                self.save().await;
             }
         }
     }
@@ -428,7 +433,6 @@ impl<'a> Run<'a> {
         self.conversation.toolbox.load(finished.loads);
         let result = Block::ToolResult(finished.output.clone());
         self.conversation.history.push(Role::User, result);
-        self.save();
         self.outbox.put(Body::ToolResult(finished.output));
     }
 

@@ -2,6 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 
 use futures_util::{Stream, StreamExt};
@@ -17,6 +18,7 @@ use crate::protocol::BoxFuture;
 pub struct Turn<'a> {
     work: Option<BoxFuture<'a, ()>>,
     messages: mpsc::UnboundedReceiver<Message>,
+    is_held: Arc<AtomicBool>,
     controls: Controls,
 }
 
@@ -27,9 +29,16 @@ impl<'a> Turn<'a> {
         work: impl FnOnce(Outbox) -> F,
     ) -> Self {
         let (sender, messages) = mpsc::unbounded_channel();
+        let is_held = Arc::<AtomicBool>::default();
+        let outbox = Outbox {
+            sender,
+            session_id,
+            is_held: is_held.clone(),
+        };
         Self {
-            work: Some(Box::pin(work(Outbox { sender, session_id }))),
+            work: Some(Box::pin(work(outbox))),
             messages,
+            is_held,
             controls,
         }
     }
@@ -53,6 +62,10 @@ impl<'a> Turn<'a> {
     pub fn controls(&self) -> Controls {
         self.controls.clone()
     }
+
+    fn is_held(&self) -> bool {
+        self.is_held.load(Ordering::Relaxed)
+    }
 }
 
 impl Stream for Turn<'_> {
@@ -60,11 +73,14 @@ impl Stream for Turn<'_> {
 
     /// The work goes on only once its messages are taken, so they cannot pile up.
     fn poll_next(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Option<Message>> {
-        if self.messages.is_empty()
+        if (self.messages.is_empty() || self.is_held())
             && let Some(work) = &mut self.work
             && work.as_mut().poll(task).is_ready()
         {
             self.work = None;
+        }
+        if self.is_held() {
+            return Poll::Pending;
         }
         self.messages.poll_recv(task)
     }
@@ -74,6 +90,16 @@ impl Stream for Turn<'_> {
 pub(super) struct Outbox {
     sender: mpsc::UnboundedSender<Message>,
     session_id: Arc<str>,
+    is_held: Arc<AtomicBool>,
+}
+
+/// Keeps the messages in an [`Outbox`] from their reader, until it is dropped.
+pub(super) struct Hold(Arc<AtomicBool>);
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.store(false, Ordering::Relaxed);
+    }
 }
 
 impl Outbox {
@@ -89,6 +115,11 @@ impl Outbox {
 
     pub fn warn(&self, text: impl Into<String>) {
         self.put(Body::Warning(text.into()));
+    }
+
+    pub fn hold(&self) -> Hold {
+        self.is_held.store(true, Ordering::Relaxed);
+        Hold(self.is_held.clone())
     }
 
     /// Lets the reader take the queued messages before the work goes on.

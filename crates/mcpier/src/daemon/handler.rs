@@ -3,15 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpier_protocol::lines::{Line, LineReader, write_lines};
+use mcpier_protocol::lines::{self, Line, LineReader, LineSender, write_lines};
 use mcpier_protocol::server::{self, stream};
 use mcpier_protocol::{CallerId, Era};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::monitor::Output;
 use super::pool::ServerPool;
 use super::pooled_server::PooledServer;
 use super::process_key::ProcessKey;
@@ -79,7 +77,7 @@ impl Handler {
         reader: impl AsyncRead + Unpin,
         writer: impl AsyncWrite + Send + Unpin + 'static,
     ) {
-        let (output, queued) = mpsc::channel(QUEUE_LENGTH);
+        let (output, queued) = lines::queue(QUEUE_LENGTH);
         let mut writing = tokio::spawn(write_lines(writer, queued));
         if let Some(last) = self.handle(LineReader::new(reader), &output).await {
             send_notices(&output, [last]).await;
@@ -93,7 +91,7 @@ impl Handler {
     async fn handle(
         &self,
         mut input: LineReader<impl AsyncRead + Unpin>,
-        output: &Output,
+        output: &LineSender,
     ) -> Option<Notice> {
         let Ok(Ok(Some(Line::Whole(line)))) = timeout(CALLER_TIMEOUT, input.next()).await else {
             return None;
@@ -162,7 +160,7 @@ impl Handler {
         key: ProcessKey,
         last_era: Option<Era>,
         input: LineReader<impl AsyncRead + Unpin>,
-        output: &Output,
+        output: &LineSender,
     ) -> Option<String> {
         send_notices(output, [Notice::Accepted]).await?;
         send_notices(output, self.pool.take_ended_output(&key)).await?;
@@ -189,7 +187,7 @@ async fn relay(
     pooled: &Arc<PooledServer>,
     caller: CallerId,
     mut input: LineReader<impl AsyncRead + Unpin>,
-    output: &Output,
+    output: &LineSender,
 ) -> Option<String> {
     let client = tokio::select! {
         biased;
@@ -214,12 +212,13 @@ async fn relay(
 }
 
 /// Gives `None` if the caller has left, or does not read.
-async fn send_notices(output: &Output, notices: impl IntoIterator<Item = Notice>) -> Option<()> {
+async fn send_notices(
+    output: &LineSender,
+    notices: impl IntoIterator<Item = Notice>,
+) -> Option<()> {
     for notice in notices {
-        output
-            .send_timeout(notice.encode(), CALLER_TIMEOUT)
-            .await
-            .ok()?;
+        let sent = timeout(CALLER_TIMEOUT, output.send(notice.encode())).await;
+        sent.ok()?.ok()?;
     }
     Some(())
 }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
 use std::time::Duration;
 
+use mcpier_protocol::lines::LineSender;
 use mcpier_protocol::server::Change;
 use mcpier_protocol::{CallerId, Error, Json, List, Observer, OutputLine, lock};
-use tokio::sync::{broadcast, mpsc};
+use tokio::sync::broadcast;
 use tokio::time::Instant;
 
 use super::wire::Notice;
@@ -16,9 +17,8 @@ const BACKLOG_LINES: usize = 200;
 /// How many lines every caller is shown when the server ends.
 const LAST_LINES: usize = 12;
 const MAX_LINE_BYTES: usize = 64 * 1024;
-
-/// The queue of lines for one caller.
-pub type Output = mpsc::Sender<Vec<u8>>;
+/// A caller with more than this left to read is sent no more of the output for now.
+const MAX_UNREAD_OUTPUT_BYTES: usize = 1024 * 1024;
 
 pub struct Monitor {
     changes: broadcast::Sender<Change>,
@@ -27,7 +27,7 @@ pub struct Monitor {
 
 struct State {
     pid: Option<u32>,
-    callers: BTreeMap<CallerId, Output>,
+    callers: BTreeMap<CallerId, LineSender>,
     last_used: Instant,
     /// The output that no caller has received yet.
     backlog: VecDeque<Notice>,
@@ -63,11 +63,11 @@ impl Monitor {
     }
 
     /// Adds a caller, and sends it the process id and the backlog.
-    pub fn add_caller(&self, caller: CallerId, output: Output) {
+    pub fn add_caller(&self, caller: CallerId, output: LineSender) {
         let mut state = lock(&self.state);
         let pid = state.pid.map(Notice::Started);
         for notice in pid.into_iter().chain(state.backlog.drain(..)) {
-            let _ = output.try_send(notice.encode());
+            output.offer(notice.encode());
         }
         state.callers.insert(caller, output);
     }
@@ -137,13 +137,14 @@ impl Monitor {
         }
         push_bounded(&mut state.backlog, Notice::Output(line), BACKLOG_LINES);
 
-        // Half of each queue stays free for answers.
-        let has_room =
-            |output: &&Output| !output.is_closed() && output.capacity() > output.max_capacity() / 2;
+        // Most of each queue stays free for answers.
+        let has_room = |output: &&LineSender| {
+            output.is_mostly_free() && output.unwritten_bytes() < MAX_UNREAD_OUTPUT_BYTES
+        };
         while let Some(output) = state.callers.values().find(has_room)
             && let Some(notice) = state.backlog.pop_front()
         {
-            let _ = output.try_send(notice.encode());
+            output.offer(notice.encode());
         }
     }
 }
@@ -161,7 +162,7 @@ impl Observer for Monitor {
         state.pid = Some(pid);
         state.last_lines.clear();
         for output in state.callers.values() {
-            let _ = output.try_send(Notice::Started(pid).encode());
+            output.offer(Notice::Started(pid).encode());
         }
     }
 

@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
+use mcpier_protocol::lines::LineSender;
 use mcpier_protocol::{CallerId, Era, lock};
 
-use super::monitor::Output;
 use super::pooled_server::{Launcher, Lease, PooledServer, Start};
 use super::process_key::ProcessKey;
 use super::restart_reasons::RestartReasons;
@@ -72,7 +72,7 @@ impl ServerPool {
         key: ProcessKey,
         last_era: Option<Era>,
         caller: CallerId,
-        output: Output,
+        output: LineSender,
     ) -> Lease {
         let mut servers = lock(&self.servers);
         let mut related = servers.clone();

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use mcpier_protocol::lines::LineSender;
 use mcpier_protocol::{CallerId, Client, ConnectOptions, Endpoint, Era, Launch, catch_panic};
 use rustix::process::{Pid, test_kill_process};
 use tokio::sync::SetOnce;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::monitor::{Monitor, Output};
+use super::monitor::Monitor;
 use super::process_key::ProcessKey;
 use super::restart_reasons::RestartReasons;
 use super::wire::ServerReport;
@@ -167,7 +168,7 @@ impl PooledServer {
         self.exited.is_cancelled()
     }
 
-    pub fn lease(self: &Arc<Self>, caller: CallerId, output: Output) -> Lease {
+    pub fn lease(self: &Arc<Self>, caller: CallerId, output: LineSender) -> Lease {
         self.monitor.add_caller(caller, output);
         Lease {
             server: self.clone(),

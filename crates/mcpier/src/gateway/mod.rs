@@ -30,11 +30,10 @@ use std::time::Duration;
 
 use mcpier_protocol::Error;
 use mcpier_protocol::jsonrpc::{RpcError, code};
-use mcpier_protocol::lines::{LineReader, write_lines};
+use mcpier_protocol::lines::{self, LineReader, write_lines};
 use mcpier_protocol::server::{self, Server};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
-use tokio::sync::mpsc;
 
 pub use self::http::{Access, TOKEN_VARIABLE, token};
 pub use self::loops::{StartedItself, host_environment};
@@ -90,7 +89,7 @@ impl Gateway {
         output: impl AsyncWrite + Unpin,
         stop: impl Future<Output = ()>,
     ) -> io::Result<()> {
-        let (queue, queued) = mpsc::channel(QUEUE_LENGTH);
+        let (queue, queued) = lines::queue(QUEUE_LENGTH);
         let answering = async {
             let lines = LineReader::new(input);
             server::stream::serve(self.0.clone(), lines, queue, DRAIN_TIMEOUT).await;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use mcpier_protocol::Json;
 use serde::de::DeserializeOwned;
@@ -25,10 +26,10 @@ pub enum Selection {
 }
 
 /// The session in which hooks run.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Context<'a> {
     /// The conversation's id.
-    pub session_id: &'a str,
+    pub session_id: Arc<str>,
     /// The working folder, where commands start.
     pub cwd: &'a Path,
     /// The folder that `~` stands for.
@@ -110,7 +111,7 @@ impl HookInput {
 
     pub(super) fn new(event: Event, context: &Context<'_>) -> Self {
         Self {
-            session_id: context.session_id.to_owned(),
+            session_id: context.session_id.to_string(),
             transcript_path: String::new(),
             cwd: context.cwd.to_string_lossy().into_owned(),
             permission_mode: context.permission_mode.to_string(),

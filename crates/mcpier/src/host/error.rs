@@ -275,4 +275,8 @@ pub enum Problem<'a> {
     HeldBack,
     /// The server with this name wrote lines that are not MCP.
     Noise(&'a str),
+    /// A request to the gateway gave a `Host` or an `Origin` that is not allowed.
+    UnknownHost,
+    /// A request to the gateway lacked the token.
+    NoToken,
 }

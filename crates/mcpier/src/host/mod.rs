@@ -150,7 +150,12 @@ impl Host {
 
     /// The error's message, with the program's [hint](HostBuilder::hints) if it has one.
     pub fn describe(&self, error: &HostError) -> String {
-        self.0.shared.with_hint(error, Problem::Error(error))
+        self.with_hint(error, Problem::Error(error))
+    }
+
+    /// `message`, followed by the program's hint for `problem` if it has one.
+    pub(crate) fn with_hint(&self, message: impl fmt::Display, problem: Problem<'_>) -> String {
+        self.0.shared.with_hint(message, problem)
     }
 
     /// Connects to a server, unless it is connected already.

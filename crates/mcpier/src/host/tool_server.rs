@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use mcpier_protocol::jsonrpc::RpcError;
-use mcpier_protocol::lines::{LineReader, write_lines};
+use mcpier_protocol::lines::{self, LineReader, write_lines};
 use mcpier_protocol::server::{self, Greeting, Outcome, Request, Server, Service};
 use mcpier_protocol::{BoxFuture, Era, Implementation, Json, ToolResult, catch_panic};
 use schemars::JsonSchema;
@@ -14,7 +14,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::mpsc;
 
 /// How many responses may wait for a client that is not reading.
 const QUEUE_LENGTH: usize = 64;
@@ -111,7 +110,7 @@ impl ToolServer {
     /// Speaks MCP on `stream` until that closes. A cancelled call's future is dropped.
     pub async fn serve(self, stream: impl AsyncRead + AsyncWrite) {
         let (source, sink) = tokio::io::split(stream);
-        let (output, queue) = mpsc::channel(QUEUE_LENGTH);
+        let (output, queue) = lines::queue(QUEUE_LENGTH);
         let input = LineReader::new(source);
         let serving = server::stream::serve(Server::new(self), input, output, Duration::ZERO);
         let _ = tokio::join!(serving, write_lines(sink, queue));

@@ -44,7 +44,7 @@ impl App {
                 own_notes.push(format!("left out: {reason}"));
             } else if !self.supports(transport) {
                 own_notes.push(format!(
-                    "left out: {self}'s file takes no {transport} servers; --gateway reaches them"
+                    "left out: {self}'s file takes no {transport} servers; the gateway reaches them"
                 ));
             } else {
                 let entry = self.entry(config, server, secrets, &mut own_notes);
@@ -139,7 +139,7 @@ impl App {
                 .any(|(verdict, _)| *verdict != Verdict::Allow)
         {
             notes.push(
-                "its rules and tool patterns do not carry over; --gateway keeps them in force"
+                "its rules and tool patterns do not carry over; the gateway keeps them in force"
                     .to_owned(),
             );
         }

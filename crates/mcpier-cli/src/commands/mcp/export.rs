@@ -59,6 +59,11 @@ impl Args {
             for (name, note) in &export.notes {
                 output::warning(printable_line(&format!("{name}: {note}")));
             }
+            if !export.notes.is_empty() {
+                output::hint(
+                    "--gateway prints one entry that offers every server under your rules",
+                );
+            }
             export.text
         };
         let text = match self.host {

@@ -4,22 +4,19 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use mcpier::protocol::jsonrpc::{self, Id, Message, RpcError, code};
-use mcpier::protocol::lines::{Line, LineReader, write_lines};
+use mcpier::protocol::lines::{self, Line, LineReader, LineSender, write_lines};
 use mcpier::protocol::{Json, lock};
 use tokio::io::DuplexStream;
-use tokio::sync::mpsc;
 
 use super::peer::Peer;
 use super::tasks::Tasks;
 use super::wire::from_client::McpMessage;
 
-type ToHost = mpsc::Sender<Vec<u8>>;
-
 /// The host's latest connection to each of the client's servers.
 #[derive(Clone)]
 pub struct Bridge {
     peer: Peer,
-    connections: Arc<Mutex<HashMap<String, ToHost>>>,
+    connections: Arc<Mutex<HashMap<String, LineSender>>>,
 }
 
 impl Bridge {
@@ -33,7 +30,7 @@ impl Bridge {
     /// Stands in for `server` on one connection of the host's, until the host closes it.
     pub async fn serve(self, server: String, stream: DuplexStream) {
         let (reader, writer) = tokio::io::split(stream);
-        let (to_host, queued) = mpsc::channel(super::QUEUE_LENGTH);
+        let (to_host, queued) = lines::queue(super::QUEUE_LENGTH);
         lock(&self.connections).insert(server.clone(), to_host.clone());
         tokio::spawn(write_lines(writer, queued));
         let mut lines = LineReader::with_limit(reader, usize::MAX);
@@ -84,7 +81,7 @@ impl Bridge {
 }
 
 /// Sends one message to the client's server. If the message has an `id`, the host gets a response.
-async fn relay(peer: Peer, request: McpMessage, id: Option<Id>, to_host: ToHost) {
+async fn relay(peer: Peer, request: McpMessage, id: Option<Id>, to_host: LineSender) {
     let outcome = peer.request(request).await;
     let Some(id) = id else { return };
     let missing = || "the client's answer has no mcp_response".to_owned();

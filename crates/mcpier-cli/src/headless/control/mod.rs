@@ -21,8 +21,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use mcpier::protocol::Json;
-use mcpier::protocol::lines::write_lines;
-use tokio::sync::mpsc;
+use mcpier::protocol::lines::{self, write_lines};
 use tokio_util::sync::CancellationToken;
 
 pub use self::flags::Flags;
@@ -43,7 +42,7 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub async fn run(context: &Context, agent: &AgentFlags, flags: Flags) -> anyhow::Result<()> {
     let _modes = crate::streams::save_modes();
-    let (queue, queued) = mpsc::channel(QUEUE_LENGTH);
+    let (queue, queued) = lines::queue(QUEUE_LENGTH);
     let peer = Peer::new(queue);
     let stop = CancellationToken::new();
     let serving = async {

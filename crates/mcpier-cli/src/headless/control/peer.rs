@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use mcpier::protocol::jsonrpc::one_line;
+use mcpier::protocol::lines::LineSender;
 use mcpier::protocol::{Json, lock};
 use serde::Serialize;
-use tokio::sync::mpsc;
 
 use super::pending::{Outcome, PendingRequests};
 use super::wire::frames::{ControlFrame, ErrorCode, Response};
@@ -17,12 +17,12 @@ pub struct Peer(Arc<Mutex<State>>);
 
 struct State {
     /// `None` once we have hung up.
-    queue: Option<mpsc::Sender<Vec<u8>>>,
+    queue: Option<LineSender>,
     pending: PendingRequests,
 }
 
 impl Peer {
-    pub fn new(queue: mpsc::Sender<Vec<u8>>) -> Self {
+    pub fn new(queue: LineSender) -> Self {
         let state = State {
             queue: Some(queue),
             pending: PendingRequests::default(),

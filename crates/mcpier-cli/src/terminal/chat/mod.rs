@@ -105,7 +105,6 @@ pub async fn run(ui: &mut Ui, flags: &AgentFlags, prompt: Option<String>) -> any
             }
             Request::Clear => {
                 conversation.clear();
-                chat.controls = conversation.controls();
                 chat.controls.set_model(chat.model.clone().ok());
                 chat.screen.clear()?;
                 chat.greet(&conversation)?;

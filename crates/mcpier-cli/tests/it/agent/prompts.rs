@@ -179,3 +179,18 @@ fn a_slow_command_in_a_pipeline_is_waited_for_and_an_idle_parent_is_not() {
         b"Go\n"
     );
 }
+
+#[test]
+fn a_denied_servers_prompt_is_refused_and_audited() {
+    let model = parrot();
+    let sandbox = sandbox(&model);
+    sandbox
+        .run(&["-p", "/mcp__s__greet Ada", "--disallowedTools", "mcp__s"])
+        .exits(1);
+    let records = sandbox.run(&["logs"]).json_lines();
+    assert_eq!(records.len(), 1);
+    assert_eq!(
+        [&records[0]["prompt"], &records[0]["outcome"]],
+        ["greet", "refused"]
+    );
+}

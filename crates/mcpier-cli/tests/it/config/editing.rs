@@ -211,3 +211,32 @@ fn a_write_that_fails_leaves_the_old_file_whole() {
         .says("which is unchanged");
     assert_eq!(sandbox.read("~/.claude.json"), before.to_string());
 }
+
+#[cfg(unix)]
+#[test]
+fn a_writer_that_is_killed_leaves_a_whole_file_and_the_next_one_clears_its_copy() {
+    let sandbox = Sandbox::new();
+    let before = json!({"history": "x".repeat(20_000_000), "mcpServers": {}});
+    sandbox.write("~/.claude.json", &before);
+    let has_copy = || {
+        let mut files = std::fs::read_dir(sandbox.home()).unwrap().flatten();
+        files.any(|file| {
+            file.file_name()
+                .to_string_lossy()
+                .starts_with(".mcpier.tmp.")
+                && file.metadata().is_ok_and(|file| file.len() > 0)
+        })
+    };
+    let add = |name| ["mcp", "add", "-s", "user", name, "--", "x"];
+    let mut writer = sandbox.command(&add("a")).spawn().unwrap();
+    while !has_copy() && writer.try_wait().unwrap().is_none() {}
+    writer.kill().unwrap();
+    writer.wait().unwrap();
+    let after: Value = serde_json::from_str(&sandbox.read("~/.claude.json")).unwrap();
+    assert_eq!(after["history"], before["history"]);
+
+    // The dead writer's lock would be taken over after ten seconds.
+    let _ = std::fs::remove_dir(sandbox.path("~/.claude.json.lock"));
+    sandbox.run(&add("b")).exits(0);
+    assert!(!has_copy());
+}

@@ -234,3 +234,23 @@ fn a_stderr_that_nobody_reads_holds_up_no_call() {
         assert!(lines.next().unwrap().unwrap().contains("here"));
     }
 }
+
+#[test]
+fn a_question_takes_its_answer_only_from_the_session_that_was_asked() {
+    let sandbox = both_eras();
+    let gateway = Listening::start(&sandbox, &[]);
+    let sessions = [(); 2].map(|()| gateway.initialize());
+    let [asked, other] = sessions
+        .each_ref()
+        .map(|id| [("mcp-session-id", id.as_str())]);
+    let mut call = gateway.post(&asked, plain_call("old__ask", json!({})));
+    let question = call.event().unwrap();
+    let answer = |name| {
+        let result = json!({"action": "accept", "content": {"name": name}});
+        json!({"jsonrpc": "2.0", "id": question["id"], "result": result})
+    };
+    gateway.post(&other, answer("Eve"));
+    gateway.post(&[], answer("Nobody"));
+    gateway.post(&asked, answer("Ada"));
+    assert!(text(&call.event().unwrap()).contains("Ada"));
+}

@@ -370,3 +370,29 @@ fn compact_leaves_a_summary_and_clear_leaves_nothing() {
         frames.last().unwrap()["session_id"]
     );
 }
+
+#[test]
+fn a_clients_own_call_after_clear_is_audited_under_the_new_conversation() {
+    use std::io::{BufRead, BufReader, Write};
+    use std::process::Stdio;
+
+    let model = Model::script([]);
+    let sandbox = with_server(json!({})).with_model(&model);
+    let mut command = sandbox.command(&CHANNEL);
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut input = child.stdin.take().unwrap();
+    let output = BufReader::new(child.stdout.take().unwrap()).lines();
+    let mut frames = output.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+
+    writeln!(input, "{}", prompt("/clear")).unwrap();
+    let result = frames.find(|frame| frame["type"] == "result").unwrap();
+    writeln!(input, "{}", call("1", "count", json!({}))).unwrap();
+    drop(input);
+    assert!(child.wait().unwrap().success());
+    let record = sandbox.run(&["logs"]).json_lines().remove(0);
+    assert_eq!(record["conversation"], result["session_id"]);
+}

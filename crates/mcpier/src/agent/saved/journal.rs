@@ -1,137 +1,105 @@
-//! A conversation's file: lines of JSON that are only ever added to, by one turn at a time.
+//! Adds to a conversation's file, for one turn at a time.
 
-use std::borrow::Cow;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use indexmap::IndexSet;
-use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
 
+use super::format::{Addition, Position, replay};
 use super::{ConversationStore, Saved};
+use crate::agent::AgentError;
 use crate::agent::history::History;
-use crate::agent::{AgentError, Block, Entry, Role};
-use crate::protocol::jsonrpc::one_line;
+use crate::protocol::fairness::on_another_thread;
 use crate::store::{self, StoreError};
 
-const FORMAT_VERSION: u32 = 2;
+/// A conversation's [`Position`]. Whoever writes the file holds it, so writes stay in order.
+pub type SharedPosition = Arc<Mutex<Position>>;
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Line<'a> {
-    /// The first line.
-    Version(u32),
-    Said {
-        role: Role,
-        content: Cow<'a, [Block]>,
-    },
-    /// All that the model sees from here on. What that leaves out stays in the lines above.
-    Context(Cow<'a, [Entry]>),
-    /// All the tools that searches have loaded.
-    Loaded(Cow<'a, IndexSet<String>>),
-}
-
-/// How much of a conversation its file holds.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Position {
-    /// The length of the file's whole lines.
-    bytes: u64,
-    revision: u64,
-    entries: usize,
-    blocks_of_last_entry: usize,
-    loaded: usize,
-}
-
-impl Position {
-    fn of(history: &History, loaded: &IndexSet<String>, bytes: u64) -> Self {
-        let entries = history.entries();
-        Self {
-            bytes,
-            revision: history.revision(),
-            entries: entries.len(),
-            blocks_of_last_entry: entries.last().map_or(0, |last| last.content.len()),
-            loaded: loaded.len(),
-        }
-    }
-
-    /// The lines that bring the file from here up to date.
-    fn lines_to<'a>(&self, history: &'a History, loaded: &'a IndexSet<String>) -> Vec<Line<'a>> {
-        let mut lines = Vec::new();
-        let entries = history.entries();
-        if self.bytes == 0 && entries.is_empty() && history.revision() == 0 {
-            return lines;
-        }
-        if self.bytes == 0 {
-            lines.push(Line::Version(FORMAT_VERSION));
-        }
-        // One line for a whole history, so that a file never holds just a part of an older one.
-        if self.bytes == 0 || self.revision != history.revision() {
-            lines.push(Line::Context(entries.into()));
-        } else {
-            let mut known_blocks = self.blocks_of_last_entry;
-            for entry in &entries[self.entries.saturating_sub(1)..] {
-                let content = &entry.content[std::mem::take(&mut known_blocks)..];
-                if !content.is_empty() {
-                    lines.push(Line::Said {
-                        role: entry.role,
-                        content: content.into(),
-                    });
-                }
-            }
-        }
-        if self.loaded != loaded.len() {
-            lines.push(Line::Loaded(Cow::Borrowed(loaded)));
-        }
-        lines
-    }
-}
-
-/// What a file says; `None` if that is nothing yet. A last line that was cut short is left out.
-pub fn replay(bytes: &[u8]) -> io::Result<Option<(Saved, Position)>> {
-    let whole = &bytes[..memchr::memrchr(b'\n', bytes).map_or(0, |at| at + 1)];
-    let mut saved = Saved::default();
-    let mut has_context = false;
-    for (index, line) in whole.split_inclusive(|byte| *byte == b'\n').enumerate() {
-        let damaged = |error| {
-            let number = index + 1;
-            io::Error::other(format!(
-                "line {number} is damaged ({error}); repair or delete that line"
-            ))
-        };
-        match serde_json::from_slice(line).map_err(damaged)? {
-            Line::Version(..=FORMAT_VERSION) => {}
-            Line::Version(_) => {
-                return Err(io::Error::other(
-                    "a newer mcpier wrote it; upgrade this one",
-                ));
-            }
-            Line::Said { role, content } => {
-                for block in content.into_owned() {
-                    saved.history.push(role, block);
-                }
-            }
-            Line::Context(entries) => {
-                has_context = true;
-                saved.history.replace(entries.into_owned());
-            }
-            Line::Loaded(names) => saved.loaded = names.into_owned(),
-        }
-    }
-    let position = Position::of(&saved.history, &saved.loaded, whole.len() as u64);
-    Ok(has_context.then_some((saved, position)))
-}
-
-/// The right to add to a conversation's file, for one turn.
+/// The right to add to a conversation's file, for one turn. The disk is used from another thread.
 pub struct Journal {
-    store: ConversationStore,
-    id: Arc<str>,
-    file: File,
-    is_noted_as_latest: bool,
+    file: Arc<LockedFile>,
+    position: SharedPosition,
+}
+
+/// What another program has made of a conversation's file.
+struct Change {
+    /// `None` if the file was emptied or deleted.
+    saved: Option<Saved>,
+    position: Position,
 }
 
 impl Journal {
+    /// Also gives the conversation as it is now, if another program has added to it.
+    ///
     /// Fails with [`AgentError::InUse`] while another turn has the file.
-    pub fn lock(store: ConversationStore, id: Arc<str>) -> Result<Self, AgentError> {
+    pub async fn open(
+        store: ConversationStore,
+        id: Arc<str>,
+        position: SharedPosition,
+    ) -> Result<(Self, Option<Saved>), AgentError> {
+        // A turn that was dropped may still be using the file.
+        let known = position.clone().lock_owned().await;
+        let opening = move || {
+            let file = LockedFile::open(store, id)?;
+            let change = file.read_if_changed(&known)?;
+            // If nobody waits for these any more, they are dropped in this order.
+            Ok::<_, AgentError>((file, known, change))
+        };
+        let (file, mut known, change) = on_another_thread(opening).await?;
+        let saved = change.and_then(|change| {
+            *known = change.position;
+            change.saved
+        });
+        let file = Arc::new(file);
+        Ok((Self { file, position }, saved))
+    }
+
+    /// Adds all that has changed since the last save. After a failure, the next save adds it again.
+    pub async fn save(
+        &self,
+        history: &History,
+        loaded: &IndexSet<String>,
+    ) -> Result<(), StoreError> {
+        let mut position = self.position.clone().lock_owned().await;
+        let Some(addition) = Addition::of(&position, history, loaded) else {
+            return Ok(());
+        };
+        let file = self.file.clone();
+        on_another_thread(move || {
+            let outcome = file.append(&mut position, &addition);
+            // The next turn goes on once it has the position, and must find the file unlocked.
+            drop(file);
+            outcome
+        })
+        .await
+    }
+}
+
+/// Saves a conversation that has no file yet, on this thread.
+pub fn save_new(
+    store: ConversationStore,
+    id: Arc<str>,
+    history: &History,
+) -> Result<Position, AgentError> {
+    let mut position = Position::default();
+    if let Some(addition) = Addition::of(&position, history, &IndexSet::new()) {
+        LockedFile::open(store, id)?.append(&mut position, &addition)?;
+    }
+    Ok(position)
+}
+
+struct LockedFile {
+    store: ConversationStore,
+    id: Arc<str>,
+    file: File,
+    is_noted_as_latest: AtomicBool,
+}
+
+impl LockedFile {
+    fn open(store: ConversationStore, id: Arc<str>) -> Result<Self, AgentError> {
         let path = store.file(&id);
         let file = store::append(&path)?;
         match file.try_lock() {
@@ -143,53 +111,40 @@ impl Journal {
             store,
             id,
             file,
-            is_noted_as_latest: false,
+            is_noted_as_latest: AtomicBool::new(false),
         })
     }
 
-    /// The conversation as it is now, if another program has added to it since `position`.
-    pub fn catch_up(&mut self, position: &mut Position) -> Result<Option<Saved>, StoreError> {
+    /// What the file says, unless it still ends at `known`.
+    fn read_if_changed(&self, known: &Position) -> Result<Option<Change>, StoreError> {
         let path = self.store.file(&self.id);
         let length = self.file.metadata().map_err(store::at(&path))?.len();
-        if length == position.bytes {
+        if length == known.bytes {
             return Ok(None);
         }
         let mut bytes = Vec::new();
-        let replayed = self
-            .file
+        let replayed = (&self.file)
             .read_to_end(&mut bytes)
             .and_then(|_| replay(&bytes));
-        let (saved, now) = replayed.map_err(store::at(&path))?.unzip();
-        *position = now.unwrap_or_default();
-        Ok(saved)
+        let (saved, position) = replayed.map_err(store::at(&path))?.unzip();
+        Ok(Some(Change {
+            saved,
+            position: position.unwrap_or_default(),
+        }))
     }
 
-    /// Adds all that has changed since `position`. After a failure, the next save adds it again.
-    pub fn save(
-        &mut self,
-        position: &mut Position,
-        history: &History,
-        loaded: &IndexSet<String>,
-    ) -> Result<(), StoreError> {
-        let mut text = Vec::new();
-        for line in position.lines_to(history, loaded) {
-            text.extend(one_line(&line, 0));
-            text.push(b'\n');
-        }
-        if text.is_empty() {
-            return Ok(());
-        }
+    fn append(&self, position: &mut Position, addition: &Addition) -> Result<(), StoreError> {
         let path = self.store.file(&self.id);
-        self.append_at(position.bytes, &text)
+        self.write_at(position.bytes, &addition.text)
             .map_err(store::at(&path))?;
-        *position = Position::of(history, loaded, position.bytes + text.len() as u64);
-        if !std::mem::replace(&mut self.is_noted_as_latest, true) {
+        *position = addition.end;
+        if !self.is_noted_as_latest.swap(true, Ordering::Relaxed) {
             self.store.note_latest(&self.id)?;
         }
         Ok(())
     }
 
-    fn append_at(&mut self, length: u64, text: &[u8]) -> io::Result<()> {
+    fn write_at(&self, length: u64, text: &[u8]) -> io::Result<()> {
         // A full disk or a kill may have left the start of a line.
         if self.file.metadata()?.len() > length {
             File::options()
@@ -197,11 +152,11 @@ impl Journal {
                 .open(self.store.file(&self.id))?
                 .set_len(length)?;
         }
-        self.file.write_all(text)
+        (&self.file).write_all(text)
     }
 }
 
-impl Drop for Journal {
+impl Drop for LockedFile {
     fn drop(&mut self) {
         if self.file.metadata().is_ok_and(|file| file.len() == 0) {
             let _ = fs::remove_file(self.store.file(&self.id));

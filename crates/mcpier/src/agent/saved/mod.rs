@@ -1,5 +1,6 @@
 //! A project's saved conversations. Each is one private file, kept for 30 days after its last use.
 
+mod format;
 mod journal;
 
 use std::fs;
@@ -11,7 +12,8 @@ use indexmap::IndexSet;
 use serde::Deserialize;
 use uuid::Uuid;
 
-pub use self::journal::{Journal, Position};
+pub use self::format::Position;
+pub use self::journal::{Journal, SharedPosition, save_new};
 use super::AgentError;
 use super::history::History;
 use crate::host::Host;
@@ -77,7 +79,7 @@ impl ConversationStore {
         match fs::read(&path) {
             Err(error) if is_missing(&error) => Ok(None),
             bytes => bytes
-                .and_then(|bytes| journal::replay(&bytes))
+                .and_then(|bytes| format::replay(&bytes))
                 .map_err(store::at(&path)),
         }
     }

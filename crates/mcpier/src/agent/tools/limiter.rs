@@ -11,7 +11,8 @@ use crate::agent::Options;
 use crate::agent::block::{Block, Image, joined_text};
 use crate::agent::error::{AgentError, number_setting};
 use crate::host::Session;
-use crate::protocol::{Binary, Content, Json, Listed, Tool};
+use crate::protocol::fairness::{LARGE_VALUE_BYTES, offload};
+use crate::protocol::{Binary, Content, Json, Listed, ResourceResult, Tool, ToolResult};
 use crate::store::{self, Durability};
 use crate::text::approximate_tokens;
 use crate::{StoreError, files};
@@ -25,6 +26,7 @@ const MAX_IMAGE_BYTES: usize = 5 * 1024 * 1024 / 4 * 3;
 const MAX_IMAGE_SIDE: usize = 8_000;
 const MAX_IMAGES: usize = 20;
 
+#[derive(Clone)]
 pub struct ResultLimiter {
     session: Session,
     folder: PathBuf,
@@ -58,8 +60,34 @@ impl ResultLimiter {
         }
     }
 
+    /// The blocks of a tool's result, and whether that is an error.
+    pub async fn admit_result(&self, raw: Json, from: Option<&Tool>) -> (Vec<Block>, bool) {
+        let mut limiter = self.clone();
+        if let Some(raised) = from.and_then(raised_limit) {
+            limiter.max_tokens = raised.max(self.max_tokens);
+        }
+        offload(is_large(&raw), move || {
+            let result = ToolResult::read(&raw);
+            let is_error = result.is_error;
+            (limiter.admit(result.into_blocks()), is_error)
+        })
+        .await
+    }
+
+    /// The blocks of a resource that `server` sent.
+    pub async fn admit_resource(&self, server: &str, raw: Json) -> Result<Vec<Block>, String> {
+        let limiter = self.clone();
+        let admitted = offload(is_large(&raw), move || {
+            let result = raw.parse::<ResourceResult>();
+            result.map(|result| limiter.admit(result.contents))
+        });
+        admitted
+            .await
+            .map_err(|error| format!("{server} sent no resource: {error}"))
+    }
+
     /// Gives at least one block. Images have limits of their own, and do not count as text.
-    pub fn admit(&self, contents: Vec<Content>, from: Option<&Tool>) -> Vec<Block> {
+    pub fn admit(&self, contents: Vec<Content>) -> Vec<Block> {
         let mut images = 0;
         let block = |content| match content {
             Content::Text(text) => Block::text(text),
@@ -77,11 +105,7 @@ impl ResultLimiter {
             .filter_map(Block::as_text)
             .map(approximate_tokens)
             .sum();
-        if tokens > self.max_tokens
-            && from
-                .and_then(raised_limit)
-                .is_none_or(|limit| tokens > limit)
-        {
+        if tokens > self.max_tokens {
             let preview = self.spill(&joined_text(&blocks, "\n"), tokens);
             blocks.retain(|block| block.as_text().is_none());
             blocks.insert(0, Block::text(preview));
@@ -157,6 +181,10 @@ impl ResultLimiter {
 fn folder(session: &Session, conversation: &str) -> PathBuf {
     let cache = session.host().environment().cache_dir();
     cache.join("results").join(conversation)
+}
+
+fn is_large(raw: &Json) -> bool {
+    raw.text().len() > LARGE_VALUE_BYTES
 }
 
 fn raised_limit(tool: &Tool) -> Option<usize> {

@@ -9,7 +9,6 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
-use mcpier_protocol::Json;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -294,13 +293,21 @@ impl<'de> Visitor<'de> for MembersVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut members = Vec::new();
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            members.push(Member {
-                name: Json::from(key).parse().map_err(serde::de::Error::custom)?,
-                key,
-                value,
-            });
+        while let Some((name, key)) = next_name(&mut map)? {
+            let value = map.next_value()?;
+            members.push(Member { name, key, value });
         }
         Ok(Members(members))
     }
+}
+
+/// The next member's name, and its key as it is written.
+pub(crate) fn next_name<'de, A: MapAccess<'de>>(
+    map: &mut A,
+) -> Result<Option<(String, &'de RawValue)>, A::Error> {
+    let Some(key) = map.next_key::<&RawValue>()? else {
+        return Ok(None);
+    };
+    let name = serde_json::from_str(key.get()).map_err(serde::de::Error::custom)?;
+    Ok(Some((name, key)))
 }

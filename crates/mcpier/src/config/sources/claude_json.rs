@@ -1,11 +1,14 @@
 //! The parts of `~/.claude.json` that concern us. The rest can run to many megabytes.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::PathBuf;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 
 use super::misplaced;
 use super::servers::{Entries, SERVERS};
-use crate::config::json::document::{Document, Member, Members};
+use crate::config::json::document::{Document, Member, Members, next_name};
 use crate::config::places::{Places, is_key_of};
 use crate::config::{ConfigError, Diagnostic, Scope};
 
@@ -30,10 +33,12 @@ impl ClaudeJson {
         places: &Places,
         scopes: &[Scope],
     ) -> Result<Self, ConfigError> {
-        let top: Members<'_> = document.read()?;
+        let TopLevel {
+            others: top,
+            projects,
+        } = document.read()?;
         let mut file = Self::default();
         file.entries.ineffective = misplaced::outside_settings(document, &top, &[]);
-        let projects: Members<'_> = document.read_member(&top, "projects")?;
         // Of two members with one name, JavaScript keeps the last.
         for project in projects.0.iter().rev() {
             let mut enclosing = places.enclosing_projects.iter();
@@ -85,5 +90,38 @@ impl ClaudeJson {
         let rejected: Vec<String> = document.read_member(project, REJECTED_SERVERS)?;
         self.rejected.extend(rejected);
         document.read_member(project, DISABLED_SERVERS)
+    }
+}
+
+/// The file's members. `projects` is nearly all of the text, so it is opened in the same pass.
+#[derive(Default)]
+struct TopLevel<'a> {
+    projects: Members<'a>,
+    others: Members<'a>,
+}
+
+impl<'de> Deserialize<'de> for TopLevel<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for TopLevel<'de> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((name, key)) = next_name(&mut map)? {
+            if name == "projects" {
+                self.projects = map.next_value::<Option<_>>()?.unwrap_or_default();
+            } else {
+                let value = map.next_value()?;
+                self.others.0.push(Member { name, key, value });
+            }
+        }
+        Ok(self)
     }
 }

@@ -7,6 +7,7 @@ use hyper::{HeaderMap, StatusCode};
 use mcpier_protocol::server::random_id;
 
 use super::reply::Rejection;
+use crate::host::{Host, Problem};
 use crate::store::{self, Durability};
 use crate::{Environment, StoreError};
 
@@ -41,25 +42,35 @@ pub struct Access {
 }
 
 impl Access {
-    pub(super) fn check(&self, headers: &HeaderMap) -> Result<(), Rejection> {
+    pub(super) fn check(&self, headers: &HeaderMap, host: &Host) -> Result<(), Rejection> {
+        let refusal =
+            |status, message, problem| Rejection::new(status, host.with_hint(message, problem));
         let text = |name| {
             headers
                 .get(name)
                 .map(|value| value.to_str().unwrap_or_default())
         };
         // DNS rebinding needs a name, so an address is always safe here.
-        let host = without_port(text(HOST).unwrap_or_default());
-        if host.parse::<IpAddr>().is_err() && !self.knows(host) {
-            let message = "This Host is not allowed; start the gateway with --allow-host NAME";
-            return Err(Rejection::new(StatusCode::FORBIDDEN, message));
+        let name = without_port(text(HOST).unwrap_or_default());
+        if name.parse::<IpAddr>().is_err() && !self.knows(name) {
+            let message = "This Host is not allowed";
+            return Err(refusal(
+                StatusCode::FORBIDDEN,
+                message,
+                Problem::UnknownHost,
+            ));
         }
         if let Some(origin) = text(ORIGIN)
             && !origin
                 .split_once("://")
                 .is_some_and(|(_, authority)| self.knows(without_port(authority)))
         {
-            let message = "This Origin is not allowed; start the gateway with --allow-host NAME";
-            return Err(Rejection::new(StatusCode::FORBIDDEN, message));
+            let message = "This Origin is not allowed";
+            return Err(refusal(
+                StatusCode::FORBIDDEN,
+                message,
+                Problem::UnknownHost,
+            ));
         }
         let Some(token) = &self.token else {
             return Ok(());
@@ -70,9 +81,10 @@ impl Access {
             {
                 Ok(())
             }
-            _ => Err(Rejection::new(
+            _ => Err(refusal(
                 StatusCode::UNAUTHORIZED,
-                "Send the header Authorization: Bearer TOKEN; `mcpier serve --print-token` shows the token",
+                "Send the header Authorization: Bearer TOKEN",
+                Problem::NoToken,
             )),
         }
     }

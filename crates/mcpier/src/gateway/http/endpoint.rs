@@ -154,7 +154,10 @@ impl Endpoint {
                     peer.receive_notification(&method, &params);
                 }
             }
-            Message::Response { id, outcome } => self.server.receive_answer(id, outcome),
+            Message::Response { id, outcome } => {
+                self.server
+                    .receive_answer(peer.map(Arc::as_ref), id, outcome);
+            }
         }
         Ok(None)
     }

@@ -142,7 +142,8 @@ impl HttpServer {
         if path == "/healthz" {
             return self.health();
         }
-        self.access.check(request.headers())?;
+        let host = self.server.service.routes().session().host();
+        self.access.check(request.headers(), host)?;
         match (request.method(), path) {
             (&Method::POST, "/mcp") => self.endpoint.post(request, connection).await,
             (&Method::GET, "/mcp") => self.endpoint.open_stream(request.headers()),

@@ -37,6 +37,8 @@ impl Permit {
 pub(super) struct Gate<'a> {
     session: &'a Session,
     request: Request<'a>,
+    /// The conversation in which the request was made, which may be cleared before it ends.
+    conversation: Option<Arc<str>>,
     time: jiff::Timestamp,
     started: Instant,
     hooks: Option<Box<SessionHooks<'a>>>,
@@ -53,6 +55,7 @@ impl<'a> Gate<'a> {
         Self {
             session,
             request,
+            conversation: session.conversation(),
             time: jiff::Timestamp::now(),
             started: Instant::now(),
             hooks: None,
@@ -340,7 +343,7 @@ impl<'a> Gate<'a> {
         CallRecord {
             time: self.time,
             caller: &self.session.caller.name,
-            conversation: self.session.conversation.as_deref(),
+            conversation: self.conversation.as_deref(),
             server: self.request.server,
             subject: &self.request.subject,
             arguments: &self.request.arguments,

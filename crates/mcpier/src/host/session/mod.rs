@@ -14,9 +14,9 @@ mod view;
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use mcpier_protocol::{Json, Listed, Prompt, ServerInfo, Tool};
+use mcpier_protocol::{Json, Listed, Prompt, ServerInfo, Tool, lock};
 
 pub use self::caller::{Approver, Caller, Consent, ToolRequest, Unruled};
 pub use self::catalogs::Gathered;
@@ -55,8 +55,6 @@ pub struct Session {
     state: Arc<State>,
     /// Held while the caller's approver has a question.
     question_lock: Arc<tokio::sync::Mutex<()>>,
-    /// The conversation that the session serves, if any.
-    conversation: Option<Arc<str>>,
 }
 
 /// What all the callers of one session share.
@@ -64,8 +62,10 @@ pub struct Session {
 struct State {
     grants: Grants,
     gateway: Option<Arc<dyn GatewayPolicy>>,
+    /// The conversation that the session serves, if any.
+    conversation: Mutex<Option<Arc<str>>>,
     /// Tells hooks which calls belong together, where there is no conversation.
-    id: OnceLock<String>,
+    id: OnceLock<Arc<str>>,
 }
 
 impl Session {
@@ -75,7 +75,6 @@ impl Session {
             caller,
             state: Arc::default(),
             question_lock: Arc::default(),
-            conversation: None,
         }
     }
 
@@ -97,22 +96,21 @@ impl Session {
             caller,
             state: self.state.clone(),
             question_lock: Arc::default(),
-            conversation: self.conversation.clone(),
         }
     }
 
-    pub(crate) fn set_conversation(&mut self, id: Arc<str>) {
-        self.conversation = Some(id);
+    pub(crate) fn set_conversation(&self, id: Arc<str>) {
+        *lock(&self.state.conversation) = Some(id);
     }
 
-    fn id(&self) -> &str {
-        match &self.conversation {
-            Some(id) => id,
-            None => self
-                .state
-                .id
-                .get_or_init(|| uuid::Uuid::new_v4().to_string()),
-        }
+    fn conversation(&self) -> Option<Arc<str>> {
+        lock(&self.state.conversation).clone()
+    }
+
+    fn id(&self) -> Arc<str> {
+        let new_id = || uuid::Uuid::new_v4().to_string().into();
+        self.conversation()
+            .unwrap_or_else(|| self.state.id.get_or_init(new_id).clone())
     }
 
     /// The host that it uses.

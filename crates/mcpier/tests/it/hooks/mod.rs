@@ -39,7 +39,7 @@ impl Bench {
 
     fn context(&self) -> Context<'_> {
         Context {
-            session_id: "session",
+            session_id: "session".into(),
             cwd: &self.folder,
             home: "/home/me".as_ref(),
             project_dir: &self.folder,

@@ -1,15 +1,14 @@
-//! Newline-delimited messages on a byte stream.
+//! Splits a byte stream into lines.
 
 use std::io;
 
 use bytes::{BufMut, Bytes};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::sync::mpsc;
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::MAX_MESSAGE_BYTES;
 use crate::fairness::{BYTES_PER_READ, take_turns};
 
-/// The least room for one read, and the size up to which small messages share one write.
+/// The least room for one read.
 const CHUNK_BYTES: usize = 32 * 1024;
 /// How much of each end of an overlong line is kept.
 const EDGE_BYTES: usize = 256;
@@ -111,25 +110,4 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
         self.scanned = self.buffer.len();
         self.buffer.reserve(CHUNK_BYTES);
     }
-}
-
-/// Writes each message from `queue` as a line until the queue closes, then closes `sink`.
-///
-/// Small messages that are waiting together go out in one write.
-pub async fn write_lines(
-    mut sink: impl AsyncWrite + Unpin,
-    mut queue: mpsc::Receiver<Vec<u8>>,
-) -> io::Result<()> {
-    while let Some(mut batch) = queue.recv().await {
-        batch.push(b'\n');
-        while batch.len() < CHUNK_BYTES
-            && let Ok(next) = queue.try_recv()
-        {
-            batch.extend_from_slice(&next);
-            batch.push(b'\n');
-        }
-        sink.write_all(&batch).await?;
-        sink.flush().await?;
-    }
-    sink.shutdown().await
 }
