@@ -8,7 +8,11 @@ use std::path::{MAIN_SEPARATOR, Path};
 /// Control characters, and characters that hide or reorder text, are spelled out. Line feeds and
 /// tabs stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unprintable) {
+    // With no early exit, this looks at many bytes at a time.
+    let is_plain = text.bytes().fold(true, |is_plain, byte| {
+        is_plain & matches!(byte, b' '..=b'~' | b'\n' | b'\t')
+    });
+    if is_plain || !text.contains(is_unprintable) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len() + 8);

@@ -65,7 +65,8 @@ pub struct Audience {
 #[derive(Default)]
 pub struct Requests {
     last_id: i64,
-    entries: BTreeMap<i64, Entry>,
+    /// Boxed, since the map moves its values about.
+    entries: BTreeMap<i64, Box<Entry>>,
     /// Until when a cancelled call that there was no room for may be running.
     overflow_until: Option<Instant>,
 }
@@ -89,7 +90,7 @@ impl Requests {
             caller: options.caller,
             state: State::Queued(waiter),
         };
-        self.entries.insert(id, entry);
+        self.entries.insert(id, Box::new(entry));
         (id, receiver)
     }
 
@@ -145,7 +146,7 @@ impl Requests {
         let Some(Entry {
             caller,
             state: State::Sent(_),
-        }) = self.entries.remove(&id)
+        }) = self.entries.remove(&id).map(|entry| *entry)
         else {
             return false;
         };
@@ -166,7 +167,7 @@ impl Requests {
         }
         if self.entries.len() < MAX_ENTRIES {
             let state = State::Cancelled { until };
-            self.entries.insert(id, Entry { caller, state });
+            self.entries.insert(id, Box::new(Entry { caller, state }));
         } else {
             self.overflow_until = Some(until);
         }
@@ -241,7 +242,8 @@ impl Requests {
         let is_anothers = |entry: &Entry| {
             entry.is_cancelled() && entry.caller != Some(caller) && !entry.has_expired(now)
         };
-        if self.overflow_until > Some(now) || self.entries.values().any(is_anothers) {
+        if self.overflow_until > Some(now) || self.entries.values().any(|entry| is_anothers(entry))
+        {
             return Err(CANCELLED_CALL);
         }
         Ok(newest.audience(self.sent_calls().map(|(id, ..)| id).collect()))

@@ -1,8 +1,8 @@
 //! What a gateway's clients may have under way on one server.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
+use foldhash::HashMap;
 use mcpier_protocol::{CallerId, Quota, Share, lock};
 
 use super::{Refusal, Subject};

@@ -1,8 +1,7 @@
 //! An object's schema, read as a list of parameters.
 
-use std::collections::HashSet;
-
-use indexmap::{IndexMap, IndexSet};
+use foldhash::HashSet;
+use foldhash::fast::RandomState;
 use serde_json::Value;
 
 use super::keywords::{strings, values};
@@ -10,6 +9,10 @@ use super::kind::{Kind, describe};
 use super::reference::{Budget, resolve};
 use crate::protocol::Tool;
 use crate::text::{printable_line, shorten};
+
+// A listing reads thousands of small schemas, and the default hasher is slow on short keys.
+type IndexMap<K, V> = indexmap::IndexMap<K, V, RandomState>;
+type IndexSet<T> = indexmap::IndexSet<T, RandomState>;
 
 /// How far references and nested types are followed, since a schema may refer to itself.
 const MAX_DEPTH: usize = 4;
@@ -80,7 +83,7 @@ pub(super) fn read(root: &Value) -> Vec<Parameter> {
     parts.extend(reader.branches(schema, "anyOf"));
     parts.extend(reader.branches(schema, "oneOf"));
 
-    let mut versions: IndexMap<&str, Vec<&Value>> = IndexMap::new();
+    let mut versions: IndexMap<&str, Vec<&Value>> = IndexMap::default();
     for part in parts {
         for (name, property) in part["properties"].as_object().into_iter().flatten() {
             versions.entry(name).or_default().push(property);
@@ -132,7 +135,7 @@ impl<'a> Reader<'a> {
         schemas: impl IntoIterator<Item = &'a Value>,
         depth: usize,
     ) -> Vec<Kind> {
-        let mut kinds = IndexSet::new();
+        let mut kinds = IndexSet::default();
         for schema in schemas {
             kinds.extend(self.kinds(schema, depth));
         }

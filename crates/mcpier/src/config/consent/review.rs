@@ -1,10 +1,11 @@
 //! What a person sees before they let a checkout's server start.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
+use similar::ChangeTag;
+use similar::algorithms::{Capture, Replace, myers};
 
 use super::record;
 use crate::config::entry::rewrite::each_text;
@@ -80,15 +81,25 @@ impl Review {
 }
 
 fn diff(old: &Value, new: &Value) -> Vec<ReviewLine> {
-    let old = layout(old);
-    let new = layout(new);
-    let diff = TextDiff::configure()
-        .timeout(DIFF_TIMEOUT)
-        .diff_lines(&old, &new);
+    let texts = [layout(old), layout(new)];
+    let [old, new] = texts.each_ref().map(|text| Vec::from_iter(text.lines()));
+    // `TextDiff` would add every one of the crate's algorithms to the binary.
+    let mut capture = Replace::new(Capture::new());
+    let deadline = Some(Instant::now() + DIFF_TIMEOUT);
+    let Ok(()) = myers::diff_deadline(
+        &mut capture,
+        &old,
+        0..old.len(),
+        &new,
+        0..new.len(),
+        deadline,
+    );
+    let edits = capture.into_inner().into_ops();
+
     let mut lines = Vec::new();
     // The entry's top-level key that the current line belongs to.
     let mut key = "";
-    for line in diff.iter_all_changes() {
+    for line in edits.iter().flat_map(|edit| edit.iter_changes(&old, &new)) {
         let text = line.value().trim_end();
         if let Some(member) = text.strip_prefix("  \"") {
             key = member.split('"').next().unwrap_or_default();

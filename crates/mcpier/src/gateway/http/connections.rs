@@ -3,18 +3,18 @@
 //! A client that sends half of a body, or never reads its answer, keeps those bytes in the gateway.
 //! When all of them pass one budget, the connections that hold the most for the longest are closed.
 
-use std::collections::HashMap;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use foldhash::HashMap;
+use futures_util::future::{AbortHandle, AbortRegistration};
 use mcpier_protocol::lock;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 const MAX_BUFFERED_BYTES: usize = 96 * 1024 * 1024;
 /// How long a client may take none of an answer.
@@ -38,7 +38,7 @@ struct Entry {
     unsent: usize,
     is_busy: bool,
     last_progress: Instant,
-    close: CancellationToken,
+    close: AbortHandle,
 }
 
 impl Entry {
@@ -51,7 +51,7 @@ impl Table {
     fn close(&mut self, id: u64) {
         if let Some(entry) = self.entries.remove(&id) {
             self.buffered -= entry.buffered();
-            entry.close.cancel();
+            entry.close.abort();
         }
     }
 
@@ -75,8 +75,9 @@ impl Table {
 }
 
 impl Connections {
-    pub fn open(self: &Arc<Self>, stream: TcpStream) -> Socket {
-        let close = CancellationToken::new();
+    /// Also gives what aborts the connection's work when the connection must be closed.
+    pub fn open(self: &Arc<Self>, stream: TcpStream) -> (Socket, AbortRegistration) {
+        let (close, closed) = AbortHandle::new_pair();
         let mut table = lock(&self.0);
         table.last_id += 1;
         let id = table.last_id;
@@ -85,18 +86,19 @@ impl Connections {
             unsent: 0,
             is_busy: false,
             last_progress: Instant::now(),
-            close: close.clone(),
+            close,
         };
         table.entries.insert(id, entry);
         let connection = Connection {
             all: self.clone(),
             id,
         };
-        Socket {
+        let socket = Socket {
             stream,
             connection,
-            close,
-        }
+            has_written: false,
+        };
+        (socket, closed)
     }
 
     /// Makes room for a new connection, by closing the one that has gone longest without a request.
@@ -187,8 +189,8 @@ impl Drop for Responding {
 pub struct Socket {
     stream: TcpStream,
     pub connection: Connection,
-    /// Cancelled when the connection must be closed.
-    pub close: CancellationToken,
+    /// Whether anything was written since the last flush.
+    has_written: bool,
 }
 
 impl Drop for Socket {
@@ -226,6 +228,7 @@ impl AsyncWrite for Socket {
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let written = ready!(Pin::new(&mut self.stream).poll_write_vectored(task, parts))?;
+        self.has_written = true;
         self.connection.note_progress(0);
         Poll::Ready(Ok(written))
     }
@@ -236,7 +239,9 @@ impl AsyncWrite for Socket {
 
     /// Hyper flushes once it has written all that it had queued.
     fn poll_flush(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.connection.update(|entry| entry.unsent = 0);
+        if std::mem::take(&mut self.has_written) {
+            self.connection.update(|entry| entry.unsent = 0);
+        }
         Pin::new(&mut self.stream).poll_flush(task)
     }
 

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Buf;
+use futures_util::future::Abortable;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
@@ -73,7 +74,8 @@ pub(super) async fn serve(
                     }
                     // Without this, a small answer can wait 40 ms for an acknowledgement.
                     let _ = stream.set_nodelay(true);
-                    tasks.spawn(http.clone().serve_connection(connections.open(stream)));
+                    let (socket, closed) = connections.open(stream);
+                    tasks.spawn(Abortable::new(http.clone().serve_connection(socket), closed));
                     // A burst of new connections then waits in the backlog, not ahead of open ones.
                     yield_now().await;
                 }
@@ -91,7 +93,6 @@ pub(super) async fn serve(
 impl HttpServer {
     async fn serve_connection(self: Arc<Self>, socket: Socket) {
         let connection = socket.connection.clone();
-        let close = socket.close.clone();
         let service = service_fn(|request| async {
             Ok::<_, Infallible>(self.respond(request, &connection).await)
         });
@@ -105,7 +106,6 @@ impl HttpServer {
         tokio::select! {
             biased;
             _ = &mut serving => return,
-            () = close.cancelled() => return,
             () = self.server.closing.cancelled() => serving.as_mut().graceful_shutdown(),
         }
         let _ = serving.await;

@@ -1,11 +1,10 @@
 //! The lines of the audit log.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
+use jiff::fmt::temporal::DateTimePrinter;
 use mcpier_protocol::{Json, Object, jsonrpc};
 use serde::{Serialize, Serializer};
 
@@ -22,7 +21,7 @@ const MAX_ARGUMENT_DEPTH: usize = 16;
 /// What the log adds to a record.
 pub struct Context<'a> {
     pub id: u64,
-    pub project: &'a str,
+    pub project: &'a Json,
     pub has_arguments: bool,
 }
 
@@ -31,7 +30,7 @@ pub struct Context<'a> {
 pub struct Head {
     pub id: u64,
     /// An object without its closing brace.
-    text: Bytes,
+    text: Arc<[u8]>,
 }
 
 #[derive(Serialize)]
@@ -40,7 +39,7 @@ struct Members<'a> {
     time: jiff::Timestamp,
     #[serde(serialize_with = "in_hex")]
     id: u64,
-    project: &'a str,
+    project: &'a Json,
     #[serde(skip_serializing_if = "Option::is_none")]
     conversation: Option<&'a str>,
     caller: &'a str,
@@ -93,11 +92,10 @@ impl Head {
             rule: record.rule,
             asked: record.asked,
         };
-        let mut text = jsonrpc::one_line(&members, 0);
-        text.pop();
+        let text = jsonrpc::one_line(&members, 0);
         Some(Self {
             id: context.id,
-            text: text.into(),
+            text: text[..text.len() - "}".len()].into(),
         })
     }
 
@@ -125,16 +123,21 @@ impl Head {
     }
 
     fn write(&self, writer: &Arc<LogWriter>, outcome: Outcome, duration: Duration, more: &str) {
-        let outcome = outcome.name();
-        let millis = duration.as_millis();
-        let micros = duration.as_micros() % 1000;
-        let mut tail = String::with_capacity(80);
-        write!(
-            tail,
-            r#","outcome":"{outcome}","duration_ms":{millis}.{micros:03}{more}}}"#
-        )
-        .expect("a string takes any text");
-        writer.append(&[&self.text, tail.as_bytes()]);
+        let [mut millis, mut fraction] = [itoa::Buffer::new(); 2];
+        let millis = millis.format(duration.as_millis()).as_bytes();
+        // The thousand gives the fraction its leading zeros.
+        let fraction = &fraction.format(1000 + duration.subsec_micros() % 1000)[1..];
+        writer.append(&[
+            &self.text,
+            br#","outcome":""#,
+            outcome.name().as_bytes(),
+            br#"","duration_ms":"#,
+            millis,
+            b".",
+            fraction.as_bytes(),
+            more.as_bytes(),
+            b"}",
+        ]);
     }
 }
 
@@ -170,9 +173,10 @@ fn masked(name: &str, value: &Json, mask: &Mask, depth: usize) -> Json {
 }
 
 fn to_the_millisecond<S: Serializer>(time: &jiff::Timestamp, to: S) -> Result<S::Ok, S::Error> {
-    to.collect_str(&format_args!("{time:.3}"))
+    const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
+    to.serialize_str(&PRINTER.timestamp_to_string(time))
 }
 
 fn in_hex<S: Serializer>(id: &u64, to: S) -> Result<S::Ok, S::Error> {
-    to.collect_str(&format_args!("{id:016x}"))
+    to.serialize_str(&format!("{id:016x}"))
 }

@@ -7,12 +7,12 @@ mod line;
 mod query;
 mod repeats;
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mcpier_protocol::lock;
+use foldhash::HashMap;
+use mcpier_protocol::{Json, lock};
 use tokio::runtime::Handle;
 
 use self::line::{Context, Head};
@@ -29,7 +29,7 @@ const TICK: Duration = Duration::from_millis(3);
 
 pub(super) struct AuditLog {
     writer: Arc<LogWriter>,
-    project: String,
+    project: Json,
     has_arguments: bool,
     /// Starts at random, so that the ids of several processes differ.
     next_id: AtomicU64,
@@ -58,7 +58,7 @@ impl AuditLog {
         };
         Arc::new(Self {
             writer: LogWriter::new(log, warn),
-            project: config.project_root().display().to_string(),
+            project: Json::of(&config.project_root().to_string_lossy()),
             has_arguments: config.switch("MCPIER_AUDIT_ARGUMENTS").is_some(),
             next_id: AtomicU64::new(uuid::Uuid::new_v4().as_u64_pair().1),
             waiting: Mutex::default(),

@@ -17,6 +17,7 @@ const BATCH_DELAY: Duration = Duration::from_millis(4);
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// Past this, new lines are lost until the log can be written again.
 const MAX_PENDING_BYTES: usize = 8 * 1024 * 1024;
+const MAX_RESERVED_BYTES: usize = 60 * 1024;
 
 type Warn = Box<dyn Fn(String) + Send + Sync>;
 
@@ -34,6 +35,14 @@ struct Pending {
     lost_lines: u64,
     is_scheduled: bool,
     last_write: Option<Instant>,
+}
+
+impl Pending {
+    /// Leaves room for as many lines again, since one burst tends to follow another.
+    fn take_lines(&mut self) -> Vec<u8> {
+        let room = Vec::with_capacity(2 * self.lines.len().min(MAX_RESERVED_BYTES));
+        std::mem::replace(&mut self.lines, room)
+    }
 }
 
 impl LogWriter {
@@ -109,7 +118,7 @@ impl LogWriter {
     /// Writes the waiting lines now. This blocks.
     pub fn flush(&self) {
         let mut has_failed = lock(&self.writing);
-        let lines = std::mem::take(&mut lock(&self.pending).lines);
+        let lines = lock(&self.pending).take_lines();
         if lines.is_empty() {
             return;
         }

@@ -183,10 +183,11 @@ fn file_name(server: &Server) -> String {
 }
 
 fn diff(subject: &str, pinned: &str, now: &str) -> String {
-    similar::TextDiff::from_lines(pinned, now)
-        .unified_diff()
-        .header(&format!("{subject} (pinned)"), &format!("{subject} (now)"))
-        .to_string()
+    let labels = (
+        &*format!("{subject} (pinned)"),
+        &*format!("{subject} (now)"),
+    );
+    similar::udiff::unified_diff(similar::Algorithm::Myers, pinned, now, 3, Some(labels))
 }
 
 fn sorted(definition: &Json) -> Value {
